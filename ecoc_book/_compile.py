@@ -7,6 +7,11 @@ __all__ = []
 
 # %% ../nbs/6_appendix/71_compiling.ipynb #66664209
 import functools
+import inspect
+import zlib
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
 
 from numba import njit
 
@@ -19,3 +24,17 @@ def can_cache(module: str) -> bool:
     except RuntimeError:
         return False
     return module != "__main__"
+
+
+def compiler(module: str, calls: str | None = None) -> Callable[[Any], Any]:
+    """The decorator for a solver's loops, which may call into the module `calls`."""
+    cache, suffix = can_cache(module), ""
+    if cache and calls:
+        suffix = f"_{zlib.crc32(inspect.getsource(import_module(calls)).encode()):08x}"
+
+    def decorate(function: Any) -> Any:
+        function.__qualname__ += suffix  # numba names its cache files after this
+        options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+        return njit(cache=cache, **options)(function)
+
+    return decorate

@@ -156,7 +156,7 @@ def times(K: Array, A: Any) -> Array:
     return out.T
 
 # %% ../nbs/2_decode/1_kernels.ipynb #e87cf6a9
-_IN_USE = threading.Lock()
+_IN_USE, _HELD = threading.Lock(), threading.local()
 
 
 @functools.cache
@@ -168,16 +168,20 @@ def blas() -> Any:
 @contextmanager
 def threads(kernel: "Kernel", entries: int) -> Iterator[Callable[..., Iterable[Any]]]:
     """A `map` that borrows the threads allowed to the matrix library, if no one else has."""
+    if pool := getattr(_HELD, "pool", None):
+        yield pool.map if entries > 2**19 and not callable(kernel.kind) else map
+        return
     # Small jobs do not repay the start-up, and a user's function may not be safe in threads.
     wanted = entries > 2**22 and not callable(kernel.kind)
-    count = min((pool["num_threads"] for pool in blas().info()), default=1) if wanted else 1
+    count = min((each["num_threads"] for each in blas().info()), default=1) if wanted else 1
     if count == 1 or not _IN_USE.acquire(blocking=False):
         yield map
         return
     try:
-        with blas().limit(limits=1), ThreadPoolExecutor(count) as pool:
-            yield pool.map
+        with blas().limit(limits=1), ThreadPoolExecutor(count) as _HELD.pool:
+            yield _HELD.pool.map
     finally:
+        _HELD.pool = None
         _IN_USE.release()
 
 # %% ../nbs/2_decode/1_kernels.ipynb #1c274d82

@@ -21,7 +21,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
 from ecoc_book._dual import Losses, hinge_losses
-from ecoc_book._solver import NOT_A_KERNEL, KernelMachine, LinearMachine, Machine, solve
+from ecoc_book._kernel_solver import NOT_A_KERNEL, KernelMachine
+from ecoc_book._solver import LinearMachine, Machine, solve
 from ecoc_book._validation import (
     Array,
     all_or_nothing,
@@ -30,7 +31,7 @@ from ecoc_book._validation import (
     encode_labels,
     example_weights,
 )
-from ecoc_book.kernels import Kernel, linear_scores, make_kernel, row_batches
+from ecoc_book.kernels import Kernel, linear_scores, make_kernel, row_batches, threads
 
 # %% ../nbs/2_decode/4_svc.ipynb #d57554a0
 class KernelModel(BaseEstimator):
@@ -185,10 +186,10 @@ class DualClassifier(MarginClassifier):
             hinge = hinge_losses(labels[rows], self.C * weight[rows] / self._unit() ** 2)
             shape = (len(labels), len(self.classes_))
             if self.warm_start and (A := earlier_dual(before, shape)) is not None:
-                # Linear weights hardly change with C while their dual grows in step with it.
-                growth = self.C / before["_last_C"] if self.kernel == "linear" else 1.0
+                growth = self.C / before["_last_C"]  # keeps the rows that are at their bounds there
                 machine.restart(feasible(growth * A[rows] / self._unit(), hinge))
-            with gap_progress(self) as report:
+            entries = 0 if self.kernel == "linear" else len(rows) ** 2
+            with gap_progress(self) as report, threads(self.kernel_, entries):
                 A, W = self._minimise(machine, hinge, report)
             if np.vdot(machine.A, machine.scores) < -1e-6 * abs(self.objective_):
                 raise ValueError(NOT_A_KERNEL)

@@ -122,6 +122,23 @@ assert boost.stats.cache_hits and not boost.stats.cache_misses
     assert installed(STUMPS + from_cache).wait() == 0
 
 
+LOOP = """
+from ecoc_book._compile import compiler
+{}
+@compiler(__name__, calls={!r})
+def {}():
+    return {}
+"""
+
+
+def test_a_cached_loop_notices_an_edit_to_the_module_that_it_calls(installed, tmp_path):
+    (tmp_path / "caller.py").write_text(LOOP.format("from callee import f", "callee", "g", "f()"))
+    for answer, cached in [(1, False), (1, True), (22, False)]:
+        (tmp_path / "callee.py").write_text(LOOP.format("", None, "f", answer))
+        check = f"assert (g(), bool(g.stats.cache_hits)) == ({answer}, {cached})"
+        assert installed("from caller import g; " + check).wait() == 0
+
+
 @posix
 def test_a_read_only_install_works_without_a_writable_home(installed, tmp_path):
     # File modes do not bind root, so root's child gives up the capability that overrides them.

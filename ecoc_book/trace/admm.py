@@ -60,7 +60,7 @@ class MulticlassHinge(Losses):
         return feasible(A, self)
 
     def working_set(self, scores: Array, A: Array) -> Any:
-        return working_classes(scores, A, self.y, self.anchor, self.cost, 5, 0.0, 0)
+        return working_classes(scores, A, self.y, self.anchor, self.cost, 5, 0)
 
     def sweep(self, rows: Rows, working: Any, A: Array, U: Array, scale: float, rng: Any) -> None:
         linear_sweeps(rows, self, working, A, U, rng=rng, sweeps=2, scale=scale)
