@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/5_experiments/7_speed.ipynb #c76b18b9
+import ctypes
 import gc
 import os
 import subprocess
@@ -15,6 +16,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -24,6 +26,7 @@ from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import train_test_split
 from sklearn.multiclass import OneVsOneClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
@@ -49,6 +52,8 @@ def with_memory(work: Callable[[], Any]) -> tuple[Any, float]:
     """The result of `work`, and how many megabytes the process grew by while it ran."""
     resident = optional("psutil").Process().memory_info
     gc.collect()
+    with suppress(AttributeError, OSError, TypeError):  # only the GNU C library has this
+        ctypes.CDLL(None).malloc_trim(0)  # or `work` would hide in memory that was freed earlier
     start = peak = resident().rss
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(work)
@@ -57,38 +62,53 @@ def with_memory(work: Callable[[], Any]) -> tuple[Any, float]:
     return running.result(), (max(peak, resident().rss) - start) / 2**20
 
 
-def clock(work: Callable[[], Any], repeats: int) -> tuple[Any, dict[str, float]]:
-    """The result of `work`, its median times, and the memory that its first run took."""
-    times = []
+def take_turns(works: list[Callable[[], Any]], repeats: int) -> list[tuple[Any, dict[str, float]]]:
+    """For each work, its result, its median times, and the memory that its first run took."""
+    times: list[tuple[float, float]] = []
 
-    def once() -> Any:
+    def once(work: Callable[[], Any]) -> Any:
         wall, cpu = time.perf_counter(), time.process_time()
         result = work()
         times.append((time.perf_counter() - wall, time.process_time() - cpu))
         return result
 
-    result, megabytes = with_memory(once)
-    for _ in range(repeats - 1):
-        once()
-    seconds, cpu_seconds = np.median(times, axis=0)
-    return result, {"seconds": seconds, "cpu_seconds": cpu_seconds, "megabytes": megabytes}
+    firsts = [with_memory(partial(once, work)) for work in works]
+    for work in works * (repeats - 1):
+        once(work)
+    medians = np.median(np.reshape(times, (repeats, len(works), 2)), axis=0)
+    return [
+        (result, {"seconds": seconds, "cpu_seconds": cpu_seconds, "megabytes": megabytes})
+        for (result, megabytes), (seconds, cpu_seconds) in zip(firsts, medians, strict=True)
+    ]
+
+
+def clock(work: Callable[[], Any], repeats: int) -> dict[str, float]:
+    """The times and the memory of one work on its own."""
+    return take_turns([work], repeats)[0][1]
 
 # %% ../../nbs/5_experiments/7_speed.ipynb #77fe160a
 def race(models: dict[str, Any], data: Problem, repeats: int) -> Rows:
     """Time each model's fit and its predictions, after a small fit that does any compiling."""
     X, y, X_test, y_test = data
     few = np.flatnonzero(np.isin(y, np.unique(y)[:8]))[:300]
-    for method, model in models.items():
+    for model in models.values():
         clone(model).fit(X[few], y[few]).predict(X_test[:2])
-        fitted, cost = clock(partial(model.fit, X, y), repeats)
-        yield {"method": method, "step": "fit", "m": X.shape[0], "d": X.shape[1], **cost}
-        predicted, cost = clock(partial(fitted.predict, X_test), repeats)
-        yield {
-            "method": method,
-            "step": "predict",
-            "accuracy": np.mean(predicted == y_test),
-            **cost,
-        }
+    fits = take_turns([partial(model.fit, X, y) for model in models.values()], repeats)
+    answers = take_turns([partial(model.predict, X_test) for model, _ in fits], repeats)
+    for method, (model, fit), (predicted, cost) in zip(models, fits, answers, strict=True):
+        sizes = {"m": X.shape[0], "d": X.shape[1], "C": getattr(model, "C", np.nan)}
+        yield {"method": method, "step": "fit", **sizes, **fit}
+        accuracy = np.mean(predicted == y_test)
+        yield {"method": method, "step": "predict", "accuracy": accuracy, **cost}
+
+
+def matching_price(X: Any, y: Array) -> float:
+    """The first C of 10, 20, 40, ... at which we equal SVC(C=10) on a quarter of these rows."""
+    X, X_held, y, y_held = train_test_split(X, y, test_size=0.25, random_state=0)
+    bar, model = SVC(C=10).fit(X, y).score(X_held, y_held), CrammerSingerSVC(C=10)
+    while model.fit(X, y).score(X_held, y_held) < bar and model.C < 160:
+        model.C *= 2
+    return model.C
 
 
 class PairwiseOutputs(OneVsOneClassifier):
@@ -98,11 +118,12 @@ class PairwiseOutputs(OneVsOneClassifier):
         return np.column_stack([learner.decision_function(X) for learner in self.estimators_])
 
 
-def entrants(name: str) -> dict[str, Any]:
+def entrants(name: str, C: float = 10) -> dict[str, Any]:
     """Our model and its peer in each race between classifiers."""
     svm, stumps = LinearSVC(random_state=0), AdaBoostClassifier(n_estimators=40, random_state=0)
     return {
         "rbf": {"ours": CrammerSingerSVC(C=10), "peer": SVC(C=10)},
+        "matched rbf": {"ours": CrammerSingerSVC(C), "peer": SVC(C=10)},
         "ramp": {"ours": RampSVC(C=10), "peer": CrammerSingerSVC(C=10)},
         "noisy ramp": {"ours": RampSVC(C=1), "peer": CrammerSingerSVC(C=1)},
         "learned": {
@@ -167,16 +188,20 @@ def linear_race(data: Problem, C: float, target: float, repeats: int) -> Rows:
     ours = CrammerSingerSVC(C, kernel="linear", tol=target / 30).fit(X, y)
     floor = ours.objective_ * (1 - ours.dual_gap_)
     peer = LinearSVC(C=C, multi_class="crammer_singer", max_iter=10**5, random_state=0)
+    last: dict[str, dict[str, Any]] = {}
     for method, model, loosest in [("ours", ours, 0.128), ("peer", peer, 2.0)]:
         for tol in loosest / 2 ** np.arange(16):
-            fit = partial(model.set_params(tol=tol).fit, X, y)
-            _, cost = clock(fit, 1)
+            if method in last:
+                yield last[method]
+            cost = clock(partial(model.set_params(tol=tol).fit, X, y), 1)
             excess = linear_objective(model, X, y) / floor - 1
-            if reached := excess <= target:
-                cost = clock(fit, repeats)[1] | {"megabytes": cost["megabytes"]}
-            yield {"method": method, "step": "fit", "excess": excess, "reached": reached, **cost}
-            if reached:
+            last[method] = {"method": method, "step": "fit", "excess": excess, **cost}
+            last[method]["reached"] = excess <= target
+            if excess <= target:
                 break
+    finals = take_turns([partial(model.fit, X, y) for model in (ours, peer)], repeats)
+    for row, (_, cost) in zip(last.values(), finals, strict=True):
+        yield row | cost
 
 # %% ../../nbs/5_experiments/7_speed.ipynb #20638cac
 def path_race(data: Problem, kernel: str, repeats: int) -> Rows:
@@ -187,8 +212,10 @@ def path_race(data: Problem, kernel: str, repeats: int) -> Rows:
         for C in 2.0 ** np.arange(-9, 6):
             model.set_params(C=C).fit(data[0][:4000], data[1][:4000])
 
-    for method, warm in [("ours", True), ("peer", False)]:
-        yield {"method": method, "step": "fit", **clock(partial(climb, warm), repeats)[1]}
+    CrammerSingerSVC(kernel=kernel).fit(data[0][:1000], data[1][:1000])
+    costs = take_turns([partial(climb, True), partial(climb, False)], repeats)
+    for method, (_, cost) in zip(("ours", "peer"), costs, strict=True):
+        yield {"method": method, "step": "fit", **cost}
 
 # %% ../../nbs/5_experiments/7_speed.ipynb #017a9397
 def product_race(data: Problem, repeats: int) -> Rows:
@@ -214,7 +241,7 @@ def product_race(data: Problem, repeats: int) -> Rows:
         ),
     }
     for method, (work, count) in ways.items():
-        cost = clock(work, 2 * repeats - 1)[1]
+        cost = clock(work, 2 * repeats - 1)
         yield {"method": method, "entry_nanoseconds": 1e9 * cost["seconds"] / count, **cost}
 
 # %% ../../nbs/5_experiments/7_speed.ipynb #d33efa7d
@@ -241,7 +268,7 @@ def cells(settings: dict[str, Any]) -> list[dict[str, Any]]:
     shapes = list(settings["linear_C"])
     return [
         *grid(race=["rbf", "linear"], shape=shapes, threads=[1]),
-        *grid(race=["rbf"], shape=["letter"], threads=[2]),
+        *grid(race=["matched rbf"], shape=["letter"], threads=[1, 2]),
         *grid(race=settings["on_letter"], shape=["letter"], threads=[1]),
         *grid(race=["first call"], shape=settings["first_calls"], threads=[1]),
     ]
@@ -270,7 +297,9 @@ def measure(cell: dict[str, Any], settings: dict[str, Any], data: dict[str, Prob
             if name == "noisy ramp":
                 rng = np.random.default_rng(0)
                 y = np.where(rng.random(len(y)) < 0.1, rng.permutation(y), y)
-            yield from race(entrants(name), (X, y, test[0], test[1]), repeats)
+            models = entrants(name, matching_price(X, y) if name == "matched rbf" else 10)
+            repeats = min(repeats, 3) if name == "stumps" else repeats  # its peer takes a minute
+            yield from race(models, (X, y, test[0], test[1]), repeats)
 
 
 EXPERIMENT = Experiment(
@@ -278,7 +307,7 @@ EXPERIMENT = Experiment(
     "Our estimators against scikit-learn's, timed side by side.",
     settings={
         "rows": 16_000,
-        "repeats": 3,
+        "repeats": 5,
         "target": 1e-3,
         "linear_C": {
             "letter": 1,
