@@ -75,24 +75,32 @@ def working_classes(
     partly left to chance.
     """
     m, k = A.shape
-    classes = np.empty(np.count_nonzero(A) + m * (extra + 1), np.intp)
-    starts, g, n = np.zeros(m + 1, np.intp), np.empty(k), 0
+    carried = 0
+    for value in A.ravel():
+        carried += value != 0
+    classes = np.empty(carried + m * (extra + 1), np.intp)
+    starts, g, rivals, n = np.zeros(m + 1, np.intp), np.empty(k), np.empty(k, np.intp), 0
     for i in range(m):
-        lowest = np.inf
+        lowest, count = np.inf, 0
         for c in range(k):
             g[c] = scores[i, c] + (c != y[i])
-            if A[i, c] < cost[i] * (c == anchor[i]):
+        for c in range(k):
+            if A[i, c] < (cost[i] if c == anchor[i] else 0.0):
                 classes[n], lowest, g[c] = c, min(lowest, g[c]), -np.inf
                 n += 1
-        for turn in range(extra):
+        for c in range(k):
+            rivals[count] = c
+            count += g[c] > lowest
+        for turn in range(min(extra, count)):
             best = (i * 7919 + turn) % k  # rows break ties in different ways
-            for c in range(k):
-                best = c if g[c] > g[best] else best
+            for j in range(count):
+                best = rivals[j] if g[rivals[j]] > g[best] else best
             if not g[best] > lowest:
                 break
             classes[n], g[best] = best, -np.inf
             n += 1
-            for c in range(k if seed and turn == 0 else 0):
+            for j in range(count if seed and turn == 0 else 0):
+                c = rivals[j]
                 if g[c] > lowest:
                     seed = advance(seed) | 1
                     g[c] = lowest + (g[c] - lowest) * seed / 2**32
@@ -105,6 +113,18 @@ def breadth(A: Array, least: int) -> int:
     return max(least, int(np.count_nonzero(A)) // max(int(A.any(axis=1).sum()), 1))
 
 # %% ../nbs/2_decode/3_solver.ipynb #98d6bbf6
+@compiled
+def row_losses(scores: Array, y: Array, anchor: Array) -> Array:
+    """Each row's loss before its cost, as in `Losses.value` but without a copy of the scores."""
+    losses = np.empty(len(y))
+    for i in range(len(y)):
+        top = -np.inf
+        for c in range(scores.shape[1]):
+            top = max(top, scores[i, c] + (c != y[i]))
+        losses[i] = top - scores[i, anchor[i]]
+    return losses
+
+
 def draw_seed(rng: np.random.Generator) -> int:
     """A state for the small generator of the compiled loops."""
     return int(rng.integers(2**32))

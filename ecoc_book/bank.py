@@ -48,7 +48,11 @@ def linear_product(learners: Sequence[Any]) -> Callable[[Any], Array]:
     offsets = np.hstack([learner.intercept_ for learner in learners])[:, None]
 
     def product(X: Any) -> Array:
-        scores = weights @ X.T
+        if isinstance(X, np.ndarray) and X.dtype == np.float32:  # widened a few rows at a time
+            batches = gen_batches(len(X), 1 + 2**20 // X.shape[1])
+            scores = np.hstack([weights @ X[rows].T for rows in batches])
+        else:
+            scores = weights @ X.T
         scores += offsets
         return scores.T
 

@@ -19,7 +19,6 @@ from numba import njit
 from scipy import sparse
 from sklearn.metrics.pairwise import chi2_kernel
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
-from sklearn.utils.sparsefuncs import mean_variance_axis
 from threadpoolctl import ThreadpoolController
 
 from ecoc_book._compile import can_cache
@@ -40,7 +39,8 @@ def row_batches(X: Any, width: int = 1) -> Iterator[slice]:
 def linear_scores(X: Any, coef: Array, intercept: Array) -> Array:
     """X @ coef.T + intercept in double precision, without a double-precision copy of X."""
     if sparse.issparse(X):
-        scores = X @ coef.T
+        weights, exact = np.ascontiguousarray(coef.T), X.dtype == np.float64
+        scores = X @ weights if exact else np.vstack([X[b] @ weights for b in row_batches(X)])
     else:
         scores = np.empty((len(X), len(coef)))
         for batch in row_batches(X):
@@ -51,20 +51,20 @@ def linear_scores(X: Any, coef: Array, intercept: Array) -> Array:
 # %% ../nbs/2_decode/1_kernels.ipynb #13a8a30e
 def scale_gamma(X: Any, weight: Array, kind: Any = "rbf") -> float:
     """The width that gamma="scale" stands for: one over the weighted spread of the data."""
-    share = weight / weight.sum()
-    if sparse.issparse(X):
-        mean, variance = mean_variance_axis(X.astype(np.float64), axis=0, weights=share)
-        spread = variance.sum() + np.sum((mean - mean.mean()) ** 2)
-    else:
-        batches = list(row_batches(X))
-        mean = np.sum([share[b] @ X[b] for b in batches], axis=0)
-        spread = 0.0
-        for b in batches:
-            if kind == "chi2":
-                terms = 2 * (X[b] - mean) ** 2 / np.maximum(X[b] + mean, 1e-300)
-            else:
-                terms = (X[b] - mean.mean()) ** 2
+    share, batches = weight / weight.sum(), list(row_batches(X))
+    mean, spread = functools.reduce(np.add, (share[b] @ X[b] for b in batches)), 0.0
+    centre = mean.mean()
+    for b in batches:
+        block = X[b]
+        if sparse.issparse(block):
+            stored = np.diff(block.indptr)
+            spread += np.repeat(share[b], stored) @ (block.data - centre) ** 2
+            spread += share[b] @ (X.shape[1] - stored) * centre**2
+        elif kind == "chi2":
+            terms = 2 * (block - mean) ** 2 / np.maximum(block + mean, 1e-300)
             spread += share[b] @ terms.sum(axis=1)
+        else:
+            spread += share[b] @ ((block - centre) ** 2).sum(axis=1)
     if not np.isfinite(spread):
         raise ValueError("The squares of X overflow; scale the features first.")
     # Constant data has no spread but rounding error.

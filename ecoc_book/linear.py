@@ -16,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 from sklearn.utils.extmath import safe_sparse_dot
 
+from ecoc_book._joined import SMALL, Joined
 from ecoc_book._learners import SharedLearner
 from ecoc_book._validation import Array, check_number
 from ecoc_book.bank import linear_product
@@ -30,8 +31,23 @@ def solve_shifted(gram: Array, right: Array) -> Array:
         return np.linalg.lstsq(gram, right)[0]
 
 
+def batched_ridge(Z: Joined, r: Array) -> Callable[[Array], Array]:
+    """`ridge_solver` for a Z that exists only a few rows at a time."""
+    wide = Z.shape[0] < Z.shape[1]
+    gram = np.hstack([Z @ Z[b].T for b in Z.batches(Z.size // 16)]) if wide else None
+
+    def ridge(rows: Array) -> Array:
+        a = np.zeros(len(r))
+        a[rows] = r[rows] if gram is None else solve_shifted(gram[np.ix_(rows, rows)], r[rows])
+        return solve_shifted(Z.gram(rows), Z.T @ a) if gram is None else Z.T @ a
+
+    return ridge
+
+
 def ridge_solver(Z: Any, r: Array) -> Callable[[Array], Array]:
     """The function from a set of rows to the ridge regression of their `r` on their `Z`."""
+    if isinstance(Z, Joined):
+        return batched_ridge(Z, r)
     gram = safe_sparse_dot(Z, Z.T, dense_output=True) if Z.shape[0] < Z.shape[1] else None
 
     def ridge(rows: Array) -> Array:
@@ -144,6 +160,8 @@ class LinearSVM(SharedLearner):
         signed = (r * (2 * side - 1))[:, None]
         if sparse.issparse(data):
             Z = sparse.hstack([data.multiply(signed), signed], format="csr")
+        elif data.dtype == np.float32 and data.size > 2 * SMALL:  # Z would be twice its size
+            Z = Joined(data, np.ones_like(signed), factors=signed[:, 0])
         else:
             Z = np.hstack([data * signed, signed])
         w, self.n_iter_ = newton_svm(Z, r, self.max_iter)

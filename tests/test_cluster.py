@@ -112,3 +112,24 @@ def test_an_absent_scheduler_is_explained(tmp_path):
         with pytest.raises(ExperimentError, match="No Dask scheduler answers"):
             run(TOY, out=tmp_path, scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_killed_worker_loses_no_column(client, tmp_path):
+    X, y = datasets.load("glass", return_X_y=True)
+    marker = tmp_path / "die-once"
+
+    def mortal(rows):
+        try:
+            marker.unlink()
+        except FileNotFoundError:
+            return rows
+        os._exit(1)
+
+    learner = make_pipeline(FunctionTransformer(mortal), LinearDiscriminantAnalysis())
+    model = ECOCClassifier(learner, decoder="hamming")
+    serial = model.fit(X, y).transform(X)
+    marker.touch()
+    with joblib.parallel_config(backend="dask"):
+        parallel = model.set_params(n_jobs=-1).fit(X, y).transform(X)
+    assert not marker.exists()
+    np.testing.assert_allclose(parallel, serial, rtol=1e-9, atol=1e-9)

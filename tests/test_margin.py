@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
-from ecoc_book import CrammerSingerSVC, RampSVC
+from ecoc_book import CrammerSingerSVC, RampSVC, _kernel_solver
 
 both = pytest.mark.parametrize("Model", [CrammerSingerSVC, RampSVC])
 KERNELS = {
@@ -313,3 +313,42 @@ def test_a_cache_smaller_than_the_support_set_still_converges():
     free = np.sum(np.abs(model.dual_coef_) < 19.99)
     assert 2 * 4 * free**2 > 2 * model.cache_size * 2**20
     assert model.n_iter_ < 150
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_springs_reach_the_minimum_of_cvxpy_in_fewer_passes(kernel, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(150, 2)), rng.integers(3, size=150)
+    model = CrammerSingerSVC(300, kernel=kernel, tol=1e-4, fit_intercept=False, **KERNELS[kernel])
+    K = pairwise_kernels(X, metric=kernel, **KERNELS[kernel])
+    squares, axes = np.linalg.eigh(K)
+    features, own = (axes * np.sqrt(np.abs(squares)))[:, squares > 1e-11], np.eye(3)[y]
+    W = cp.Variable((features.shape[1], 3))
+    hinge = cp.sum(cp.max(features @ W + 1 - own, axis=1)) - cp.sum(cp.multiply(own, features @ W))
+    minimum = cp.Problem(cp.Minimize(cp.sum_squares(W) / 2 + 300 * hinge)).solve("CLARABEL")
+    assert model.fit(X, y).objective_ == pytest.approx(minimum, rel=1e-4)
+    monkeypatch.setattr(_kernel_solver, "soften", lambda *_: 0)
+    with pytest.warns(ConvergenceWarning):
+        clone(model).set_params(max_iter=2 * model.n_iter_).fit(X, y)
+
+
+def test_a_run_with_springs_that_lowers_the_dual_is_thrown_away(monkeypatch):
+    def unstable(gram, floor, state, L, softness):
+        L[:, 0], softness[0] = np.sqrt(gram.diagonal()), 0
+        return 1
+
+    X, y = np.random.default_rng(0).normal(size=(150, 2)), np.arange(150) % 3
+    expected = CrammerSingerSVC(10).fit(X, y).objective_
+    monkeypatch.setattr(_kernel_solver, "soften", unstable)
+    monkeypatch.setattr(_kernel_solver, "MAX_SWEEPS", 10)
+    model = CrammerSingerSVC(10).fit(X, y)
+    assert model.dual_gap_ <= model.tol and model.objective_ == pytest.approx(expected, rel=0.01)
+
+
+def test_threads_do_not_change_a_fit():
+    X, y = make_classification(2500, n_informative=6, n_classes=3, random_state=0)
+    fits = []
+    for count in (1, 2):
+        with threadpool_limits(count):
+            fits.append(CrammerSingerSVC(10).fit(X, y))
+    np.testing.assert_array_equal(fits[0].dual_coef_, fits[1].dual_coef_)

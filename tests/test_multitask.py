@@ -254,9 +254,8 @@ def expected_failures(estimator):
     [MultiTaskSVC(), MultiTaskSVC(penalty="frobenius", kernel="rbf")],
     expected_failed_checks=expected_failures,
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_scikit_learn(estimator, check):
     if "sample_weight_equivalence" in str(check):
-        estimator = clone(estimator).set_params(
-            tol=2e-11 if estimator.kernel == "linear" else 1e-14
-        )
+        estimator = clone(estimator).set_params(tol=1e-14)
     check(estimator)

@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,9 @@ def recomputed(model, data, y):
 @parametrize_with_checks([TraceNormSVC(), TraceNormSVC(kernel="rbf")])
 def test_scikit_learn_checks(estimator, check):
     if "sample_weight_equivalence" in check.func.__name__:
-        estimator = TraceNormSVC(kernel=estimator.kernel, tol=2e-11)
+        # Seven digits of the weights need a gap below what rounding lets the solver prove.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        estimator = TraceNormSVC(kernel=estimator.kernel, tol=1e-14)
     check(estimator)
 
 
@@ -283,3 +286,8 @@ def test_a_warm_start_survives_pickling_and_any_change():
 def test_verbose_shows_the_gap(capsys):
     TraceNormSVC(verbose=True).fit(X, Y)
     assert "gap" in capsys.readouterr().err
+
+
+def test_a_path_starts_afresh_after_zero_weights():
+    zero, after = TraceNormSVC().path(X, Y, [1e-4, 1])
+    assert zero.rank_ == 0 and after.n_iter_ == TraceNormSVC(1).fit(X, Y).n_iter_

@@ -64,13 +64,14 @@ def tenfold(name: str, axis: str, size: dict[str, int]) -> Rows:
 # %% ../../nbs/5_experiments/7a_growth.ipynb #6c51dc06
 def large(name: str, m: int) -> Rows:
     """One job at a size where a careless copy would show."""
-    d = {"sparse fit": 10**6, "float32 fit": 500}.get(name, 16)
+    d = 10**6 if name == "sparse fit" else 500 if "float32" in name else 16
     X, y = documents(m + 5000, d, 10) if name == "sparse fit" else blobs(m + 5000, d, 10, spread=7)
     model = {
         "rbf fit": CrammerSingerSVC(cache_size=50),
         "rbf predict": CrammerSingerSVC(),
         "ecoc predict": ECOCClassifier(),
         "float32 fit": CrammerSingerSVC(C=0.01, kernel="linear"),
+        "float32 trace fit": TraceNormSVC(C=0.01),
         "sparse fit": CrammerSingerSVC(kernel="linear"),
         "nystroem fit": make_pipeline(
             Nystroem(gamma=1 / 40, n_components=100, random_state=0),
@@ -90,7 +91,7 @@ def large(name: str, m: int) -> Rows:
         "d": X.shape[1],
         "input_megabytes": stored / 2**20,
         "accuracy": model.score(X_test, y_test),
-        "support": len(final.support_),
+        "support": len(getattr(final, "support_", ())),
         "gap": final.dual_gap_,
     }
 
@@ -120,6 +121,7 @@ EXPERIMENT = Experiment(
             "rbf predict": 10**6,
             "ecoc predict": 10**6,
             "float32 fit": 100_000,
+            "float32 trace fit": 100_000,
             "sparse fit": 100_000,
             "nystroem fit": 10**6,
         },

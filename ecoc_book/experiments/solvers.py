@@ -48,7 +48,7 @@ def problem(table: str, m: int, C: float, seed: int = 0) -> tuple[Array, Losses,
     """Explicit features, the losses and the number of classes. Letter gets an intercept."""
     X, y = examples(table, m, seed)
     kernel = Kernel("rbf", 1 / 16) if table == "letter-rbf" else Kernel("linear")
-    features = make_basis(kernel, X, float(table.startswith("letter"))).features
+    features = make_basis(kernel, X, float(table.startswith("letter"))).features[:]
     return features, hinge_losses(y, np.full(m, C)), int(y.max()) + 1
 
 # %% ../../nbs/5_experiments/3_solvers.ipynb #a44c303a

@@ -13,11 +13,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from ecoc_book._dual import Losses
-from ecoc_book._solver import Rows, linear_sweeps, working_classes
+from ecoc_book._joined import Joined
+from ecoc_book._solver import Rows, linear_sweeps, row_losses, working_classes
 from ecoc_book._validation import Array
 from ecoc_book.margin import feasible
 from ecoc_book.trace.duality import Certificate, spectral_norm, trace_norm
-from ecoc_book.trace.smoothing import Design, singular_pairs
+from ecoc_book.trace.smoothing import Design, multiplier, singular_pairs
 
 # %% ../../nbs/3_shared/3_admm.ipynb #8c29edcd
 def shrink_spectrum(V: Array, by: float) -> tuple[Array, Array]:
@@ -56,11 +57,14 @@ class MulticlassHinge(Losses):
     def of(cls, losses: Losses) -> "MulticlassHinge":
         return cls(losses.y, losses.cost, losses.anchor, losses.constant)
 
+    def value(self, scores: Array) -> float:
+        return float(self.cost @ row_losses(scores, self.y, self.anchor) + self.constant)
+
     def feasible(self, A: Array) -> Array:
         return feasible(A, self)
 
     def working_set(self, scores: Array, A: Array) -> Any:
-        return working_classes(scores, A, self.y, self.anchor, self.cost, 5, 0)
+        return working_classes(scores, A, self.y, self.anchor, self.cost, 3, 0)
 
     def sweep(self, rows: Rows, working: Any, A: Array, U: Array, scale: float, rng: Any) -> None:
         linear_sweeps(rows, self, working, A, U, rng=rng, sweeps=2, scale=scale)
@@ -73,7 +77,7 @@ def consensus(design: Design, rho: float, stiffness: Array) -> Callable[[Array],
     E = design.E * np.sqrt(rho * ((low + design.lift) ** 2 - low**2))
     scaled = E / diagonal
     core = np.linalg.solve(np.eye(E.shape[1]) + E.T @ scaled, scaled.T)
-    return lambda B: B / diagonal - scaled @ (core @ B)
+    return multiplier(1 / diagonal[:, 0], -scaled, core)
 
 # %% ../../nbs/3_shared/3_admm.ipynb #5b72d797
 class Splitting:
@@ -86,7 +90,8 @@ class Splitting:
 
     def __init__(self, design: Design, W: Array, A: Array, push: Array, rho: Array) -> None:
         self.design, self.n, self.A, self.radius = design, design.n_shared, A, 1.0
-        self.W, self.TW, self.pull, self.push = W, design.power(W, 1), design.white.T @ A, push
+        self.W, self.TW, self.push = W, design.power(W, 1), push
+        self.pull = Joined(design.white).T @ A if A.any() else np.zeros_like(W)
         self.to_U = self.TW - self.pull / rho[0]
         self.to_Z = (W + push / rho[1])[: self.n]
         self.rho = rho
@@ -142,7 +147,8 @@ def retune(state: Splitting, V: Array, excess: float, tol: float, pace: float) -
 def resume(design: Design, loss: Loss, k: int, start: dict[str, Any] | None) -> Splitting:
     """The state to start from: that of an earlier run if its shapes fit, and otherwise zero."""
     W, A = np.zeros((design.d, k)), np.zeros((len(loss.cost), k))
-    if not start or "A" not in start or (start["W"].shape, start["A"].shape) != (W.shape, A.shape):
+    fits = start and "A" in start and (start["W"].shape, start["A"].shape) == (W.shape, A.shape)
+    if not (start and fits and start["W"].any()):  # penalties tuned to W = 0 are worse than none
         return Splitting(design, W, A, W, design.units)
     state = Splitting(design, start["W"], loss.feasible(start["A"]), start["push"], start["rho"])
     state.radius = start["radius"]

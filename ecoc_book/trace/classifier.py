@@ -259,7 +259,9 @@ class TraceNormSVC(MarginClassifier, LatentModel):
             width = data.shape[1] + constant if self.kernel == "linear" else len(rows)
             check_sdp_size(len(rows), width, len(self.classes_))
         basis = make_basis(self.kernel_, select_rows(self.kernel, data, rows), float(constant))
-        return Training(data, rows, labels[rows], weight[rows], basis, Design(basis.features))
+        return Training(
+            data, rows, labels[rows], weight[rows], basis, Design(basis.features, tol=self.tol)
+        )
 
     def _solve(self, training: Training, start: Any) -> tuple[Certificate, float]:
         """Fit the weights, and return the certificate with the gap that `tol` is to bound."""
@@ -278,6 +280,6 @@ class TraceNormSVC(MarginClassifier, LatentModel):
                     X, loss, k, cutoff=self.cutoff, sharpness=self.sharpness, **shared
                 )
             else:
-                found = solve_sdp(X, loss, k, tol=self.tol, max_iter=min(self.max_iter, 1000))
+                found = solve_sdp(X[:], loss, k, tol=self.tol, max_iter=min(self.max_iter, 1000))
         self._store_factors(training.X, training.rows, training.basis, found.W, fold=True)
         return found, found.gap if residual is None else residual

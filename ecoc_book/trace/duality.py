@@ -84,9 +84,10 @@ class Certificate:
         `charge` is any further term of the dual that is quadratic in A.
         """
         shrink = 1 / max(norm, 1.0)
-        objective = loss.dual_value(shrink * A) - shrink**2 * charge
+        A = shrink * A
+        objective = loss.dual_value(A) - shrink**2 * charge
         if objective > self.dual:
-            self.A, self.dual = shrink * A, float(objective)
+            self.A, self.dual = A, float(objective)
 
     def record(self) -> None:
         self.history.append(self.primal)

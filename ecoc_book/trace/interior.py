@@ -62,7 +62,8 @@ def loss_curvature(X: Any, D: Array) -> Array:
     (m, k), d = D.shape, X.shape[1]
     H, share = np.zeros((d * k, d * k)), D / np.sqrt(D.sum(axis=1, keepdims=True))
     for batch in gen_batches(m, 512):
-        rows = X[batch].toarray() if sparse.issparse(X) else X[batch]
+        rows = X[batch]
+        rows = rows.toarray() if sparse.issparse(rows) else rows
         products = np.einsum("ia,ic->iac", rows, share[batch]).reshape(len(rows), -1)
         H -= products.T @ products
     # Each class's own block is minus the sum of its others; subtracting it out would lose digits.

@@ -244,11 +244,12 @@ class MultiTaskSVC(ClassifierMixin, LatentModel):
             rows = np.flatnonzero(weight.any(axis=1))
             constant = float(bool(self.fit_intercept))
             basis = make_basis(self.kernel_, select_rows(self.kernel, data, rows), constant)
-            Phi = basis.features
+            Phi, none = basis.features, np.empty((len(rows), 0))
+            shared, plain = (Phi, none) if self.penalty == "trace" else (none, Phi)
             resume = self.warm_start and before.get("_last_penalty") == self.penalty
             with gap_progress(self) as report:
                 found = admm(
-                    Design(Phi) if self.penalty == "trace" else Design(Phi[:, :0], Phi),
+                    Design(shared, plain, tol=self.tol),
                     BinaryHinges(signs[rows], self.C * weight[rows]),
                     signs.shape[1],
                     tol=self.tol,

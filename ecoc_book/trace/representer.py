@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.utils import gen_batches
+from scipy.sparse.linalg import aslinearoperator
 
 from ecoc_book._dual import Losses
+from ecoc_book._joined import SMALL, Joined, join
 from ecoc_book._validation import Array
-from ecoc_book.kernels import BLOCK_ROWS, Kernel
+from ecoc_book.kernels import BLOCK_ROWS, Kernel, slices
 from ecoc_book.trace.duality import cvx_hinge, cvx_solve
 
 # %% ../../nbs/3_shared/1a_representer.ipynb #8dfc0c08
@@ -58,7 +59,7 @@ def gram_factor(kernel: Kernel, X: Any, constant: float = 0.0) -> tuple[Array, A
             "in front of kernel='linear', or fit on fewer rows."
         )
     K, against = np.empty((m, m)), kernel.against(kernel.landmarks(X, np.arange(m)))
-    for batch in gen_batches(m, BLOCK_ROWS):
+    for batch in slices(m, BLOCK_ROWS):
         K[batch] = against(X[batch]) + constant**2
     diagonal = K.diagonal().copy()
     # A kernel that arrives in single precision has no more digits than that to factorise.
@@ -106,18 +107,22 @@ def make_basis(kernel: Kernel, X: Any, constant: float = 0.0) -> Basis:
     m, d = X.shape
     axes = sparse.eye_array(d, format="csc")
     if sparse.issparse(X):
-        used = np.unique(X.indices)
+        used = np.zeros(d, bool)
+        used[X.indices] = True
         X, axes = X[:, used], axes[:, used]
     elif d > 2 * m:
-        axes, triangle = np.linalg.qr(X.T.astype(np.float64))
-        X = triangle.T
+        X, axes = row_space(X)
     return Basis(join(X, np.full((m, int(constant > 0)), constant)), constant, axes=axes)
 
 
-def join(left: Any, right: Array) -> Any:
-    """A fresh float64 matrix with both blocks side by side; CSR if `left` is sparse."""
-    if not sparse.issparse(left):
-        return np.ascontiguousarray(np.hstack([left, right], dtype=np.float64))
-    joined = sparse.csr_array(sparse.hstack([left, sparse.csr_array(right)], dtype=np.float64))
-    joined.sum_duplicates()
-    return joined
+def row_space(X: Array) -> tuple[Array, Any]:
+    """The rows of a wide matrix in orthonormal axes that span them, and those axes."""
+    if X.dtype != np.float32 or X.size <= 2 * SMALL:
+        axes, triangle = np.linalg.qr(X.T.astype(np.float64))
+        return triangle.T, axes
+    # The Gram matrix needs no copy of X. It halves the digits, which leaves those of float32.
+    columns = Joined(X.T)
+    squares, U = np.linalg.eigh(columns.gram())
+    kept = squares >= 1e-14 * squares[-1]
+    U, lengths = U[:, kept], np.sqrt(np.maximum(squares[kept], 1e-300))
+    return U * lengths, columns @ aslinearoperator(U / lengths)

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse
 from scipy.special import entr
-from sklearn.utils import gen_batches
 
 from ecoc_book._dual import Losses
+from ecoc_book._joined import SMALL, Joined
 from ecoc_book._solver import Rows
 from ecoc_book._validation import Array
+from ecoc_book.kernels import slices
 from ecoc_book.trace.duality import Certificate, spectral_norm, trace_norm
-from ecoc_book.trace.representer import join
 
 # %% ../../nbs/3_shared/2_smoothing.ipynb #8c94ff99
 def proxy(sigma: Array, cutoff: float) -> Array:
@@ -122,11 +122,12 @@ def smoothed_gap(point: Smoothed, losses: Losses, cutoff: float, sharpness: floa
     return float(1 - dual / point.value)
 
 # %% ../../nbs/3_shared/2_smoothing.ipynb #2d765e5c
-def principal_axes(X: Array, n: int) -> tuple[Array, Array]:
+def principal_axes(X: Any, n: int) -> tuple[Array, Array]:
     """Eigenvalues and eigenvectors of X.T @ X / m: all if X is tall, else about the top n."""
     m, d = X.shape
     if d <= n or m >= 4 * d:
-        return np.linalg.eigh(X.T @ X / m)
+        return np.linalg.eigh(Joined(X).gram() / m)
+    X = X if X.dtype == np.float64 else Joined(X)
     E = np.random.default_rng(0).standard_normal((d, min(n, m)))
     for _ in range(2):
         E = np.linalg.qr(X.T @ (X @ E))[0]
@@ -135,44 +136,56 @@ def principal_axes(X: Array, n: int) -> tuple[Array, Array]:
     return variances, E @ rotation
 
 # %% ../../nbs/3_shared/2_smoothing.ipynb #2882ef72
+def multiplier(diagonal: Array, left: Array, right: Array) -> Callable[[Array], Array]:
+    """The function from V to (diag(diagonal) + left @ right) @ V, by the cheaper of two ways."""
+    if 2 * len(right) >= len(diagonal):
+        return (np.diag(diagonal) + left @ right).dot
+    return lambda V: diagonal[:, None] * V + left @ (right @ V)
+
+
 class Design:
     """Features X = [shared, plain], held as X T^-1 for T = diag(floor) + E diag(lift) E.T.
 
     The weights of the `shared` features pay the trace norm, and those of the `plain` ones half
-    their squared Frobenius norm. Sparse features stay sparse: their T is diagonal.
+    their squared Frobenius norm. Sparse features stay sparse: their T is diagonal. Large float32
+    ones stay float32, if the `tol` to be reached is not too fine for that.
     """
 
-    def __init__(self, shared: Any, plain: Array | None = None) -> None:
+    def __init__(self, shared: Any, plain: Any = None, tol: float = 0.0) -> None:
         m, self.n_shared = shared.shape
         plain = np.empty((m, 0)) if plain is None else plain
-        self.white = X = join(shared, plain)
+        self.features = Joined(shared, plain)
+        rough = tol >= 1e-4 and self.features.precision == np.float32
+        self.white = X = self.features.copy_as(np.float32 if rough else np.float64)
         self.d, self.E, self.lift = X.shape[1], np.empty((X.shape[1], 0)), np.empty(0)
         self.floor, size = np.ones(self.d), np.sqrt(Rows.of(X).norms.mean() / max(self.d, 1))
         if size > 0 and sparse.issparse(X):
-            variances = np.bincount(X.indices, X.data**2, self.d) / m
-            self.floor = np.sqrt(np.maximum(variances, size**2))
-            X.data /= self.floor[X.indices]
+            parts = list(slices(X.nnz, max(SMALL, self.d)))
+            squares = sum(np.bincount(X.indices[p], X.data[p] ** 2, self.d) for p in parts)
+            self.floor = np.sqrt(np.maximum(squares / m, size**2))
+            for part in parts:
+                X.data[part] /= self.floor[X.indices[part]]
         elif size > 0:
             variances, self.E = principal_axes(X, 16 + min(plain.shape[1], 48))
             spread = np.sqrt(np.maximum(variances, 0) + 1e-6 * variances.mean())
             self.floor, self.lift = np.full(self.d, spread.min()), spread - spread.min()
-        # T and its inverse are both a diagonal matrix plus one of low rank.
-        low, self.parts = self.floor[: len(self.lift)], {}
-        for n in (1, -1):
-            self.parts[n] = self.floor[:, None] ** n, self.E * ((low + self.lift) ** n - low**n)
-        for batch in gen_batches(m, 256) if self.lift.size else ():
+        low = self.floor[: len(self.lift)]
+        self.powers = {
+            n: multiplier(self.floor**n, self.E * ((low + self.lift) ** n - low**n), self.E.T)
+            for n in (1, -1)
+        }
+        for batch in self.features.batches(256 * self.d) if self.lift.size else ():
             X[batch] = self.power(X[batch].T, -1).T
         self.rows = Rows.of(X)
         self.units = np.array([np.sqrt(self.rows.norms.mean()), size])  # whitened row, raw entry
 
     def power(self, V: Array, exponent: int) -> Array:
         """T @ V if `exponent` is 1, and T^-1 @ V if it is -1."""
-        diagonal, scaled = self.parts[exponent]
-        return diagonal * V + scaled @ (self.E.T @ V)
+        return self.powers[exponent](V)
 
     def scores(self, W: Array) -> Array:
-        """X @ W."""
-        return self.white @ self.power(W, 1)
+        """X @ W, in double precision."""
+        return self.white @ self.power(W, 1) if self.white.dtype == W.dtype else self.features @ W
 
 # %% ../../nbs/3_shared/2_smoothing.ipynb #1ead359d
 def descend(

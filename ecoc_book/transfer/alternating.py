@@ -189,6 +189,7 @@ def check_gram_rows(m: int) -> None:
 def gram(features: Any) -> Array:
     """The inner products of the rows, unless there are too many."""
     check_gram_rows(features.shape[0])
+    features = features[:]  # small beside the result
     return np.ascontiguousarray(safe_sparse_dot(features, features.T, dense_output=True))
 
 # %% ../../nbs/4_transfer/2_alternating.ipynb #32e2b159

@@ -292,7 +292,7 @@ class HypothesisTransferClassifier(SourceModel, LatentModel):
         # Many outputs on few rows span few directions, and the solvers need only those.
         span = make_basis(Kernel("linear"), H[:, live] * weights[live])
         hinge = hinge_losses(sample.y, self.C * sample.weight)
-        blocks = (sample.features / self.s_right, span.features / self.s_right)
+        blocks = (sample.features / self.s_right, span.features[:] / self.s_right)
         problem = TransferProblem(*blocks, hinge, sample.k, self.s_left / self.s_right)
         outcome = self._solve(problem)
         model, V = outcome.model, np.zeros((len(scale), sample.k))

@@ -34,7 +34,7 @@ def solve_convex(
 
     `max_iter` bounds the iterations of each round.
     """
-    design, d = Design(problem.features, problem.H), problem.features.shape[1]
+    design, d = Design(problem.features, problem.H, tol), problem.features.shape[1]
     runs: list[Certificate] = []
 
     def minimise(losses: Losses, below: float) -> Round:
