@@ -70,6 +70,13 @@ def test_sparse_float32_input_is_not_doubled(model):
     assert peak_of_fit(model, X, y) < (copies + 0.5) * (X.data.nbytes + X.indices.nbytes)
 
 
+@pytest.mark.parametrize("Model", [eb.TraceNormSVC, eb.MultiTaskSVC])
+def test_rounding_does_not_stall_a_hard_margin(Model):
+    X, y = blobs(1000, 400, 10, spread=20)
+    single, double = (Model(1e5, max_iter=1000).fit(data, y) for data in (X, X.astype(float)))
+    assert single.objective_ == pytest.approx(double.objective_, rel=single.tol)
+
+
 MODELS = {
     "trace": eb.TraceNormSVC(),
     "large C, no intercept": eb.TraceNormSVC(1000, fit_intercept=False),

@@ -190,7 +190,7 @@ def admm(
         for _ in range(min(1 if best.n_iter < 5 else 5, max_iter - best.n_iter)):
             state.step(loss, working, rng)
             best.n_iter += 1
-        scores, penalty = offer(V := state.candidate())
+        scores, penalty = offer(V := (1 + tol / 4) * state.candidate())
         G = design.power(state.pull, 1)
         best.offer_dual(loss, state.A, spectral_norm(G[:n]), np.sum(G[n:] ** 2) / 2)
         best.record()
