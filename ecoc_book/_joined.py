@@ -22,8 +22,8 @@ SMALL = 2**17  # numbers; this many in double precision stay in the processor's 
 class Joined(LinearOperator):
     """Arrays, CSR matrices or other `Joined` ones side by side, each row times its factor.
 
-    It supports `@`, `.T @` and `/`. Indexing gives rows as a fresh float64 matrix, which is CSR
-    if any block is sparse.
+    It supports `@`, `.T @` and `/`. A slice or an array of rows picks a fresh float64 matrix,
+    which is CSR if any block is sparse.
     """
 
     def __init__(self, *blocks: Any, factors: Array | None = None) -> None:

@@ -113,18 +113,6 @@ def breadth(A: Array, least: int) -> int:
     return max(least, int(np.count_nonzero(A)) // max(int(A.any(axis=1).sum()), 1))
 
 # %% ../nbs/2_decode/3_solver.ipynb #98d6bbf6
-@compiled
-def row_losses(scores: Array, y: Array, anchor: Array) -> Array:
-    """Each row's loss before its cost, as in `Losses.value` but without a copy of the scores."""
-    losses = np.empty(len(y))
-    for i in range(len(y)):
-        top = -np.inf
-        for c in range(scores.shape[1]):
-            top = max(top, scores[i, c] + (c != y[i]))
-        losses[i] = top - scores[i, anchor[i]]
-    return losses
-
-
 def draw_seed(rng: np.random.Generator) -> int:
     """A state for the small generator of the compiled loops."""
     return int(rng.integers(2**32))
@@ -161,7 +149,9 @@ class Rows:
         else:
             data, indices = np.ascontiguousarray(X).reshape(-1), np.empty(0, np.int32)
             indptr = np.arange(len(X) + 1) * X.shape[1]
-        norms = row_norms(X, squared=True).astype(np.float64) + constant**2
+        batches = row_batches(X, 8 * len(data) // X.shape[0] + 1)  # small ones, as they are widened
+        blocks = (X[batch].astype(np.float64, copy=False) for batch in batches)
+        norms = np.concatenate([row_norms(block, squared=True) for block in blocks]) + constant**2
         if not np.isfinite(norms).all():
             raise ValueError("The squares of X overflow; scale the features first.")
         return cls(read_only(data), read_only(indices), indptr.astype(np.intp), constant, norms)

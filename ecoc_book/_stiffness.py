@@ -23,7 +23,7 @@ def soften(gram: Array, floor: float, state: int, L: Array, softness: Array) -> 
     for i in range(n):
         left[i] = gram[i, i]
     total = left.sum()
-    enough = max(1e-3 * total, floor * n / 4)  # beyond the first, rounding would take over
+    enough = max(1e-3 * total, floor * n / 4)  # less than a thousandth may be rounding error
     while rank < len(columns) and total > enough:
         state = advance(state)
         draw, pivot, column = total * state / 2**32, 0, columns[rank]

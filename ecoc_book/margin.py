@@ -187,6 +187,7 @@ class DualClassifier(MarginClassifier):
             shape = (len(labels), len(self.classes_))
             if self.warm_start and (A := earlier_dual(before, shape)) is not None:
                 growth = self.C / before["_last_C"]  # keeps the rows that are at their bounds there
+                growth = growth if self.kernel == "linear" else min(growth, 2)
                 machine.restart(feasible(growth * A[rows] / self._unit(), hinge))
             entries = 0 if self.kernel == "linear" else len(rows) ** 2
             with gap_progress(self) as report, threads(self.kernel_, entries):

@@ -11,6 +11,7 @@ import ecoc_book as eb
 from ecoc_book import _joined, linear
 from ecoc_book.experiments.speed import blobs
 from ecoc_book.trace import representer
+from ecoc_book.trace.smoothing import Design
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -75,6 +76,16 @@ def test_rounding_does_not_stall_a_hard_margin(Model):
     X, y = blobs(1000, 400, 10, spread=20)
     single, double = (Model(1e5, max_iter=1000).fit(data, y) for data in (X, X.astype(float)))
     assert single.objective_ == pytest.approx(double.objective_, rel=single.tol)
+
+
+@pytest.mark.parametrize("unit", [1e-25, 1e20])
+def test_float32_features_whose_squares_leave_its_range(unit):
+    X, y = blobs(3000, 100, 3, spread=3)
+    expected = eb.TraceNormSVC(0.01, fit_intercept=False).fit(X, y).predict(X)
+    model = eb.CrammerSingerSVC(1e-2 / unit**2, kernel="linear", fit_intercept=False)
+    X *= unit
+    assert np.mean(model.fit(X, y).predict(X) == expected) > 0.9
+    assert Design(X, tol=1e-3).units[1] == pytest.approx(unit, rel=0.1)
 
 
 MODELS = {

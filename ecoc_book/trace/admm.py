@@ -12,9 +12,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ecoc_book._compile import compiler
 from ecoc_book._dual import Losses
 from ecoc_book._joined import Joined
-from ecoc_book._solver import Rows, linear_sweeps, row_losses, working_classes
+from ecoc_book._solver import Rows, linear_sweeps, working_classes
 from ecoc_book._validation import Array
 from ecoc_book.margin import feasible
 from ecoc_book.trace.duality import Certificate, spectral_norm, trace_norm
@@ -49,6 +50,18 @@ class Loss(Protocol):
         """Two passes of coordinate ascent on A, in place, keeping U - scale * A.T @ X fixed."""
 
 # %% ../../nbs/3_shared/3_admm.ipynb #347b7b24
+@compiler(__name__)
+def row_losses(scores: Array, y: Array, anchor: Array) -> Array:
+    """Each row's loss before its cost, as in `Losses.value` but without a copy of the scores."""
+    losses = np.empty(len(y))
+    for i in range(len(y)):
+        top = -np.inf
+        for c in range(scores.shape[1]):
+            top = max(top, scores[i, c] + (c != y[i]))
+        losses[i] = top - scores[i, anchor[i]]
+    return losses
+
+
 @dataclass(frozen=True)
 class MulticlassHinge(Losses):
     """The multiclass hinge, with any anchors, as a `Loss`."""
@@ -191,7 +204,8 @@ def admm(
             state.step(loss, working, rng)
             best.n_iter += 1
         scores, penalty = offer(V := (1 + tol / 4) * state.candidate())
-        G = design.power(state.pull, 1)
+        rounded = design.white.dtype == np.float32  # the proof must hold for the true features
+        G = design.features.T @ state.A if rounded else design.power(state.pull, 1)
         best.offer_dual(loss, state.A, spectral_norm(G[:n]), np.sum(G[n:] ** 2) / 2)
         best.record()
         if best.gap <= tol or best.n_iter >= max_iter:

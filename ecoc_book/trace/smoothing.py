@@ -161,7 +161,9 @@ class Design:
         self.floor, size = np.ones(self.d), np.sqrt(Rows.of(X).norms.mean() / max(self.d, 1))
         if size > 0 and sparse.issparse(X):
             parts = list(slices(X.nnz, max(SMALL, self.d)))
-            squares = sum(np.bincount(X.indices[p], X.data[p] ** 2, self.d) for p in parts)
+            squares = sum(
+                np.bincount(X.indices[p], np.square(X.data[p], dtype=float), self.d) for p in parts
+            )
             self.floor = np.sqrt(np.maximum(squares / m, size**2))
             for part in parts:
                 X.data[part] /= self.floor[X.indices[part]]
