@@ -96,19 +96,21 @@ def race(models: dict[str, Any], data: Problem, repeats: int) -> Rows:
     fits = take_turns([partial(model.fit, X, y) for model in models.values()], repeats)
     answers = take_turns([partial(model.predict, X_test) for model, _ in fits], repeats)
     for method, (model, fit), (predicted, cost) in zip(models, fits, answers, strict=True):
-        sizes = {"m": X.shape[0], "d": X.shape[1], "C": getattr(model, "C", np.nan)}
+        gamma = model.kernel_.gamma if hasattr(model, "kernel_") else np.nan
+        sizes = {"m": X.shape[0], "d": X.shape[1], "gamma": gamma}
         yield {"method": method, "step": "fit", **sizes, **fit}
         accuracy = np.mean(predicted == y_test)
         yield {"method": method, "step": "predict", "accuracy": accuracy, **cost}
 
 
-def matching_price(X: Any, y: Array) -> float:
-    """The first C of 10, 20, 40, ... at which we equal SVC(C=10) on a quarter of these rows."""
+def matching_width(X: Any, y: Array) -> float:
+    """The first gamma, from SVC's upwards, at which we equal it on a quarter of these rows."""
     X, X_held, y, y_held = train_test_split(X, y, test_size=0.25, random_state=0)
-    bar, model = SVC(C=10).fit(X, y).score(X_held, y_held), CrammerSingerSVC(C=10)
-    while model.fit(X, y).score(X_held, y_held) < bar and model.C < 160:
-        model.C *= 2
-    return model.C
+    bar = SVC(C=10).fit(X, y).score(X_held, y_held)
+    for gamma in 2 ** (np.arange(5) / 2) / X.shape[1]:
+        if CrammerSingerSVC(C=10, gamma=gamma).fit(X, y).score(X_held, y_held) >= bar:
+            break
+    return float(gamma)
 
 
 class PairwiseOutputs(OneVsOneClassifier):
@@ -118,12 +120,12 @@ class PairwiseOutputs(OneVsOneClassifier):
         return np.column_stack([learner.decision_function(X) for learner in self.estimators_])
 
 
-def entrants(name: str, C: float = 10) -> dict[str, Any]:
+def entrants(name: str, gamma: float | str = "scale") -> dict[str, Any]:
     """Our model and its peer in each race between classifiers."""
     svm, stumps = LinearSVC(random_state=0), AdaBoostClassifier(n_estimators=40, random_state=0)
     return {
         "rbf": {"ours": CrammerSingerSVC(C=10), "peer": SVC(C=10)},
-        "matched rbf": {"ours": CrammerSingerSVC(C), "peer": SVC(C=10)},
+        "matched rbf": {"ours": CrammerSingerSVC(C=10, gamma=gamma), "peer": SVC(C=10)},
         "ramp": {"ours": RampSVC(C=10), "peer": CrammerSingerSVC(C=10)},
         "noisy ramp": {"ours": RampSVC(C=1), "peer": CrammerSingerSVC(C=1)},
         "learned": {
@@ -297,7 +299,7 @@ def measure(cell: dict[str, Any], settings: dict[str, Any], data: dict[str, Prob
             if name == "noisy ramp":
                 rng = np.random.default_rng(0)
                 y = np.where(rng.random(len(y)) < 0.1, rng.permutation(y), y)
-            models = entrants(name, matching_price(X, y) if name == "matched rbf" else 10)
+            models = entrants(name, matching_width(X, y) if name == "matched rbf" else "scale")
             repeats = min(repeats, 3) if name == "stumps" else repeats  # its peer takes a minute
             yield from race(models, (X, y, test[0], test[1]), repeats)
 
