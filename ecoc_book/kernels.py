@@ -103,15 +103,28 @@ def exp_in_place_32(values: Array) -> None:
         values[i] = series * power.view(np.float32)
 
 # %% ../nbs/2_decode/1_kernels.ipynb #cd5f3492
+def rbf_factors(Z: Array, gamma: float, dtype: Any) -> tuple[Array, Callable[[Any], Array]]:
+    """A matrix `left` and a function `right`, with left @ right(X).T = -gamma |z - x|^2."""
+    centre = Z.mean(axis=0, dtype=np.float64)
+    Z = np.sqrt(gamma) * (Z - centre)
+
+    def right(X: Any) -> Array:
+        X = np.sqrt(gamma) * ((X.toarray() if sparse.issparse(X) else X) - centre)
+        padded = np.empty((len(X), X.shape[1] + 2), dtype)
+        padded[:, :-2], padded[:, -2], padded[:, -1] = X, 1, np.vecdot(X, X)
+        return padded
+
+    left = np.column_stack([2 * Z, -np.vecdot(Z, Z), -np.ones(len(Z))])
+    return np.ascontiguousarray(left, dtype), right
+
+
 def rbf_against(Z: Any, gamma: float, dtype: Any) -> Callable[[Any], Array]:
     """The function from X to exp(-gamma |x - z|^2), with the work on Z done once."""
     if sparse.issparse(Z):
         Z = Z.astype(np.float64)
         left, z_norms = 2 * gamma * Z, row_norms(Z, squared=True)[:, None]
     else:
-        centre = Z.mean(axis=0, dtype=np.float64)
-        Z = np.sqrt(gamma) * (Z - centre)
-        left = np.column_stack([2 * Z, -np.vecdot(Z, Z), -np.ones(len(Z))]).astype(dtype)
+        left, right = rbf_factors(Z, gamma, dtype)
 
     def block(X: Any) -> Array:
         if sparse.issparse(Z):
@@ -119,10 +132,7 @@ def rbf_against(Z: Any, gamma: float, dtype: Any) -> Callable[[Any], Array]:
             K = safe_sparse_dot(left, X.T, dense_output=True)
             K -= gamma * (z_norms + row_norms(X, squared=True))
         else:
-            X = np.sqrt(gamma) * ((X.toarray() if sparse.issparse(X) else X) - centre)
-            right = np.empty((len(X), X.shape[1] + 2), dtype)
-            right[:, :-2], right[:, -2], right[:, -1] = X, 1, np.vecdot(X, X)
-            K = left @ right.T
+            K = left @ right(X).T
         K = np.ascontiguousarray(K, dtype=dtype)
         (exp_in_place_32 if dtype == np.float32 else exp_in_place)(K.reshape(-1))
         return K.T
@@ -184,6 +194,24 @@ def threads(kernel: "Kernel", entries: int) -> Iterator[Callable[..., Iterable[A
         _HELD.pool = None
         _IN_USE.release()
 
+# %% ../nbs/2_decode/1_kernels.ipynb #611d59de
+@njit(cache=can_cache(__name__), nogil=True)
+def add_rbf_blocks(
+    left: Array, right: Array, sources: Array, targets: Array, weights: Array, product: Array
+) -> None:
+    """Add exp(right @ left.T) @ A to `product`, where A is given by its non-zero entries."""
+    for start in range(0, len(right), BLOCK_ROWS):
+        K = np.dot(left, right[start : start + BLOCK_ROWS].T)
+        if K.itemsize == 4:
+            exp_in_place_32(K.reshape(-1).view(np.float32))
+        else:
+            exp_in_place(K.reshape(-1).view(np.float64))
+        out = np.zeros((product.shape[1], K.shape[1]), K.dtype)
+        add_columns(K, sources, targets, weights, out)
+        for i in range(K.shape[1]):
+            for c in range(len(out)):
+                product[start + i, c] += out[c, i]
+
 # %% ../nbs/2_decode/1_kernels.ipynb #1c274d82
 @dataclass(frozen=True)
 class Kernel:
@@ -216,16 +244,25 @@ class Kernel:
 
     def apply(self, X: Any, Z: Any, A: Array, dtype: Any = np.float64) -> Array:
         """K(X, Z) @ A, holding one block of the kernel at a time."""
-        product = np.zeros((X.shape[0], A.shape[1]))
+        product, entries = np.zeros((X.shape[0], A.shape[1])), X.shape[0] * len(A)
+        narrow = self.kind == "rbf" and not sparse.issparse(Z) and X.shape[1] < 100
 
         def add(block: Callable[[Any], Array], weights: Any, rows: slice) -> None:
             product[rows] += times(block(X[rows]), weights)
 
-        with threads(self, X.shape[0] * len(A)) as for_each:
+        def add_rbf(left: Array, right: Callable[[Any], Array], A: Any, rows: slice) -> None:
+            add_rbf_blocks(left, right(X[rows]), A.row, A.col, A.data, product[rows])
+
+        with threads(self, entries) as for_each:
             for columns in slices(len(A), BLOCK_COLUMNS):
-                block, weights = self.against(Z[columns], dtype), A[columns].astype(dtype)
-                task = functools.partial(add, block, thin(weights))
-                list(for_each(task, slices(X.shape[0], BLOCK_ROWS)))
+                weights = thin(A[columns].astype(dtype))
+                if narrow and entries > 2**22 and sparse.issparse(weights):  # worth compiling
+                    factors = rbf_factors(Z[columns], self.gamma, dtype)
+                    task, height = functools.partial(add_rbf, *factors, weights), 4 * BLOCK_ROWS
+                else:
+                    block = self.against(Z[columns], dtype)
+                    task, height = functools.partial(add, block, weights), BLOCK_ROWS
+                list(for_each(task, slices(X.shape[0], height)))
         return product
 
     def diagonal(self, X: Any) -> Array:

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 
 from ecoc_book.ecoc import ECOCClassifier
 from ecoc_book.experiments.runner import Experiment, grid
-from ecoc_book.experiments.speed import Rows, blobs, documents
+from ecoc_book.experiments.speed import Rows, blobs, compile_large_products, documents
 from ecoc_book.margin import CrammerSingerSVC
 from ecoc_book.trace.classifier import TraceNormSVC
 
@@ -105,6 +105,7 @@ def cells(settings: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def measure(cell: dict[str, Any], settings: dict[str, Any], data: None) -> Rows:
+    compile_large_products()
     if cell["axis"] == "none":
         return large(cell["job"], settings["large"][cell["job"]])
     return tenfold(cell["job"], cell["axis"], settings["base"])

@@ -266,6 +266,13 @@ def first_calls(name: str) -> Rows:
             yield {"method": "ours", "step": step, "seconds": float(output)}
 
 # %% ../../nbs/5_experiments/7_speed.ipynb #596cbd82
+def compile_large_products() -> None:
+    """Compile the loops that only a large kernel product reaches, and so no small first fit."""
+    X = np.zeros((2100, 2))
+    for dtype in (np.float32, np.float64):
+        Kernel().apply(X, X, np.eye(len(X), 8), dtype)
+
+
 def cells(settings: dict[str, Any]) -> list[dict[str, Any]]:
     shapes = list(settings["linear_C"])
     return [
@@ -282,6 +289,7 @@ def prepare(settings: dict[str, Any], data_dir: Any, n_jobs: int) -> dict[str, P
 
 def measure(cell: dict[str, Any], settings: dict[str, Any], data: dict[str, Problem]) -> Rows:
     name, shape, repeats = cell["race"], cell["shape"], settings["repeats"]
+    compile_large_products()
     with threadpool_limits(cell["threads"]), warnings.catch_warnings():
         warnings.simplefilter("error", ConvergenceWarning)  # an unfinished fit would look fast
         if name == "first call":
