@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ecoc_book._compile import compiler
 from ecoc_book._validation import Array
 
 # %% ../nbs/2_decode/2_margin.ipynb #9b060bd7
@@ -23,6 +24,18 @@ def margins(scores: Array, y: Array) -> tuple[Array, Array]:
     return scores[rows, y] - wrong[rows, rival], rival
 
 # %% ../nbs/2_decode/2_margin.ipynb #a25117c1
+@compiler(__name__)  # numba: every solver calls this after every pass
+def row_maxima(scores: Array, y: Array) -> Array:
+    """max_c (Delta_ic + f_ic) for each row i."""
+    maxima = np.empty(len(y))
+    for i in range(len(y)):
+        top = -np.inf
+        for c in range(scores.shape[1]):
+            top = max(top, scores[i, c] + (c != y[i]))
+        maxima[i] = top
+    return maxima
+
+
 @dataclass(frozen=True)
 class Losses:
     """The sum over i of cost[i] * (max_c (Delta_ic + f_ic) - f_i,anchor[i]), plus a constant."""
@@ -33,12 +46,8 @@ class Losses:
     constant: float = 0.0
 
     def value(self, scores: Array) -> float:
-        rows = np.arange(len(self.y))
-        augmented = scores + 1.0
-        augmented[rows, self.y] = scores[rows, self.y]
-        return float(
-            self.cost @ (augmented.max(axis=1) - scores[rows, self.anchor]) + self.constant
-        )
+        anchored = scores[np.arange(len(self.y)), self.anchor]
+        return float(self.cost @ (row_maxima(scores, self.y) - anchored) + self.constant)
 
     def dual_value(self, A: Array) -> float:
         """The sum of C_i p_i . Delta_i: the dual objective without its quadratic term."""

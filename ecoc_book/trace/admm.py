@@ -12,7 +12,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ecoc_book._compile import compiler
 from ecoc_book._dual import Losses
 from ecoc_book._joined import Joined
 from ecoc_book._solver import Rows, linear_sweeps, working_classes
@@ -50,18 +49,6 @@ class Loss(Protocol):
         """Two passes of coordinate ascent on A, in place, keeping U - scale * A.T @ X fixed."""
 
 # %% ../../nbs/3_shared/3_admm.ipynb #347b7b24
-@compiler(__name__)
-def row_losses(scores: Array, y: Array, anchor: Array) -> Array:
-    """Each row's loss before its cost, as in `Losses.value` but without a copy of the scores."""
-    losses = np.empty(len(y))
-    for i in range(len(y)):
-        top = -np.inf
-        for c in range(scores.shape[1]):
-            top = max(top, scores[i, c] + (c != y[i]))
-        losses[i] = top - scores[i, anchor[i]]
-    return losses
-
-
 @dataclass(frozen=True)
 class MulticlassHinge(Losses):
     """The multiclass hinge, with any anchors, as a `Loss`."""
@@ -69,9 +56,6 @@ class MulticlassHinge(Losses):
     @classmethod
     def of(cls, losses: Losses) -> "MulticlassHinge":
         return cls(losses.y, losses.cost, losses.anchor, losses.constant)
-
-    def value(self, scores: Array) -> float:
-        return float(self.cost @ row_losses(scores, self.y, self.anchor) + self.constant)
 
     def feasible(self, A: Array) -> Array:
         return feasible(A, self)
