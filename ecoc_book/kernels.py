@@ -172,7 +172,10 @@ _IN_USE, _HELD = threading.Lock(), threading.local()
 @functools.cache
 def blas() -> Any:
     """The handle on the matrix libraries' thread counts, which is slow to find."""
-    return ThreadpoolController().select(user_api="blas")
+    found = ThreadpoolController().select(user_api="blas")
+    # SCS, for one, loads a library that was built without threads. Its count is no one's choice.
+    threaded = [x["filepath"] for x in found.info() if x.get("threading_layer") != "disabled"]
+    return found.select(filepath=threaded)
 
 
 @contextmanager

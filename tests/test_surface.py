@@ -68,7 +68,8 @@ def test_no_module_imports_from_a_later_chapter():
 
     def allowed(name, other):
         if chapters[other].startswith("6_"):
-            return other in ("ecoc_book._validation", "ecoc_book._compile") or chapters[name] > "5_"
+            plumbing = ("ecoc_book._validation", "ecoc_book._compile", "ecoc_book._joined")
+            return other in plumbing or chapters[name] > "5_"
         return chapters[other] < chapters[name]
 
     edges = [

@@ -255,5 +255,6 @@ EXPERIMENT = Experiment(
     measure=measure,
     prepare=prepare,
     recheck=[{"part": "satimage"}],
-    tolerance=0.03,  # a loose solver's support vectors vary a little with the processor
+    volatile=["support"],  # rounding alone moves a ramp's count by several per cent
+    tolerance=0.015,
 )
