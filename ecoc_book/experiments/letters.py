@@ -85,5 +85,6 @@ EXPERIMENT = Experiment(
     measure=measure,
     prepare=prepare,
     recheck=[dict(kernel="rbf", m=125, seed=0)],
+    volatile=["chosen"],  # rounding may break a near tie
     tolerance=2e-2,
 )

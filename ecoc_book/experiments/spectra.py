@@ -190,6 +190,6 @@ EXPERIMENT = Experiment(
     ),
     cells=lambda s: grid(seed=range(s["seeds"]), spectrum=s["spectra"], method=METHODS),
     measure=measure,
-    recheck=[dict(spectrum="flat", method="trace", seed=1)],
+    recheck=[dict(spectrum="flat", method="trace", seed=4)],  # no near tie for rounding to break
     tolerance=2e-2,
 )
