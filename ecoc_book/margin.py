@@ -136,13 +136,17 @@ def gap_progress(estimator: Any) -> Iterator[Callable[[float], None]]:
         yield report
 
 
-def warn_if_unconverged(estimator: Any, gap: float) -> None:
-    """Say that a solver stopped at `max_iter` with this gap, unless it is within `tol`."""
+def warn_if_unconverged(estimator: Any, gap: float, n_iter: int) -> None:
+    """Say why a solver stopped with this gap, unless it is within `tol`."""
     if not gap <= estimator.tol:
+        if n_iter >= estimator.max_iter:
+            cause, limit = f"stopped at max_iter={estimator.max_iter}", "max_iter or tol"
+        else:
+            cause, limit = f"stalled after {n_iter} iterations", "tol"
         warnings.warn(
-            f"{type(estimator).__name__} stopped at max_iter={estimator.max_iter} with a relative "
-            f"duality gap of {gap:.2g}, above tol={estimator.tol:g}. Scale the features (with "
-            "StandardScaler, say), lower C, or raise max_iter or tol.",
+            f"{type(estimator).__name__} {cause} with a relative duality gap of {gap:.2g}, above "
+            f"tol={estimator.tol:g}. Scale the features (with StandardScaler, say), lower C, or "
+            f"raise {limit}.",
             ConvergenceWarning,
             stacklevel=4,
         )
@@ -330,5 +334,5 @@ class CrammerSingerSVC(DualClassifier):
         solution = solve(machine, hinge, tol=self.tol, max_iter=self.max_iter, report=report)
         self.objective_, self.dual_gap_ = solution.primal, solution.gap
         self.n_iter_, self.history_ = len(solution.history), np.array(solution.history)
-        warn_if_unconverged(self, solution.gap)
+        warn_if_unconverged(self, solution.gap, self.n_iter_)
         return machine.A, machine.W

@@ -217,6 +217,6 @@ class RampSVC(DualClassifier):
         self.history_ = self.s_right**2 * np.array(descent.history)
         self.objective_, self.dual_gap_ = float(self.history_[-1]), descent.last.gap
         self.anchors_ = descent.losses.anchor
-        warn_if_unconverged(self, gaps[-1])
+        warn_if_unconverged(self, gaps[-1], self.n_iter_)
         warn_if_unsettled(self, descent)
         return descent.last.model

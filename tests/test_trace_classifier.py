@@ -66,10 +66,16 @@ def test_the_reported_objective_is_the_models(solver):
 @pytest.mark.parametrize("solver", SOLVERS[:3])
 def test_max_iter_is_honoured_and_warns(solver):
     digits, y = load_digits(return_X_y=True)
-    with pytest.warns(ConvergenceWarning, match="gap of .* Scale the features") as caught:
+    with pytest.warns(ConvergenceWarning, match="max_iter=1 .* Scale the features") as caught:
         model = TraceNormSVC(max_iter=1, solver=solver).fit(digits, y)
     assert model.n_iter_ == 1 and caught[0].filename == __file__
     assert model.objective_ == pytest.approx(recomputed(model, digits, y), rel=1e-9)
+
+
+def test_a_stall_is_not_blamed_on_max_iter():
+    with pytest.warns(ConvergenceWarning, match="stalled after .* raise tol") as caught:
+        model = TraceNormSVC(solver="smoothed", tol=1e-13).fit(X, Y)
+    assert model.n_iter_ < model.max_iter and "max_iter" not in str(caught[0].message)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

@@ -72,7 +72,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel
         self.objective_, self.dual_gap_ = found.primal, found.gap
         self.n_iter_, self.history_ = found.n_iter, np.array(found.history)
         self._state = found.state if self.warm_start else None
-        warn_if_unconverged(self, found.gap if residual is None else residual)
+        warn_if_unconverged(self, found.gap if residual is None else residual, found.n_iter)
 
 # %% ../../nbs/3_shared/4_classifier.ipynb #fa0a9a9d
 @dataclass(frozen=True)
@@ -123,7 +123,8 @@ class TraceNormSVC(MarginClassifier, LatentModel):
         For "smoothed": the larger, the closer the soft hinge is to the hinge.
     tol : float, default=0.001
         Stop once the duality gap is at most this share of the objective. For "smoothed" these are
-        the smoothed problem's gap and objective, so `dual_gap_` can be larger.
+        the smoothed problem's gap and objective, so `dual_gap_` can be larger, and rounding keeps
+        that gap above about 1e-6.
     max_iter : int, default=10000
         The most iterations. Stopping short of `tol` warns.
     warm_start : bool, default=False

@@ -441,7 +441,7 @@ class MKTL(SourceModel):
             A, solution = ascend(scores_of, hinge, sample.k, self.tol, self.max_iter, report)
         self.objective_, self.dual_gap_ = float(solution.primal), float(solution.gap)
         self.n_iter_, self.history_ = len(solution.history), np.array(solution.history)
-        warn_if_unconverged(self, solution.gap)
+        warn_if_unconverged(self, solution.gap, self.n_iter_)
         W, V = group_weights(features, H, A, q)
         V *= scale[:, None]
         return W, V, -sample.centre @ V

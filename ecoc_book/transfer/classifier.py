@@ -310,7 +310,7 @@ class HypothesisTransferClassifier(SourceModel, LatentModel):
             if self.solver == "convex":
                 limits |= dict(max_rounds=self.max_cccp_iter, report=lambda best: show(best.gap))
                 outcome, cap = solve_convex(problem, **limits), "max_cccp_iter"
-                warn_if_unconverged(self, outcome.gap)
+                warn_if_unconverged(self, outcome.gap, outcome.n_iter)
             else:
                 code, cap = make_code(self.code, self.classes_, random_state=seed), "max_iter"
                 outcome = alternate(problem, code, report=lambda value, G: show(np.nan), **limits)
