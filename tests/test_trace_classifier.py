@@ -66,7 +66,8 @@ def test_the_reported_objective_is_the_models(solver):
 @pytest.mark.parametrize("solver", SOLVERS[:3])
 def test_max_iter_is_honoured_and_warns(solver):
     digits, y = load_digits(return_X_y=True)
-    with pytest.warns(ConvergenceWarning, match="max_iter=1 .* Scale the features") as caught:
+    message = "max_iter=1 .* gap of .* Scale the features"
+    with pytest.warns(ConvergenceWarning, match=message) as caught:
         model = TraceNormSVC(max_iter=1, solver=solver).fit(digits, y)
     assert model.n_iter_ == 1 and caught[0].filename == __file__
     assert model.objective_ == pytest.approx(recomputed(model, digits, y), rel=1e-9)
